@@ -223,7 +223,7 @@ async def test_answering_differently_carries_the_other_answers_over(debuggers, s
     set_reviewer_name("Ada")
     changed = await send(debugger, requests[1], "1")
     for number in "23":
-        await send(debugger, catalog.inbox()[0], number)
+        await send(debugger, catalog.waiting_requests()[0], number)
     given = catalog.request_index.answered()
     await debugger.workflow.release()
 
@@ -232,7 +232,7 @@ async def test_answering_differently_carries_the_other_answers_over(debuggers, s
     debugger.execution.continue_if_answered()
     await debugger.execution.wait_until_idle()
     assert (again.run, again.record.slot) == (changed.run, changed.record.slot)
-    assert [plain(each.record.data) for each in catalog.inbox()] == ["a", "b"]
+    assert [plain(each.record.data) for each in catalog.waiting_requests()] == ["a", "b"]
     assert "Carried over to the new branch: 2 other answers." in notice(debugger)
     copy = newest_copy(catalog, given[0])
     assert (copy.answer.by, copy.answer.at, copy.answer.copy_of) == ("Ada", given[0].answer.at, given[0].id)
@@ -240,7 +240,7 @@ async def test_answering_differently_carries_the_other_answers_over(debuggers, s
     assert not place_of_answer(catalog, copy).is_taken
 
     await send(debugger, again, "5")
-    await send(debugger, catalog.inbox()[0], "4")
+    await send(debugger, catalog.waiting_requests()[0], "4")
     outputs = outputs_of(debugger, again)
     assert sorted(outputs[0]["answers"] if "graph" in source else outputs) == [2, 3, 4, 5]
 

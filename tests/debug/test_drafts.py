@@ -26,7 +26,7 @@ workflow = ss.WorkflowBuilder(begin, default_input=0).add_edge(begin, ask).build
 
 def waiting(debugger):
     debugger.history.refresh()
-    return debugger.history.catalog.inbox()
+    return debugger.history.catalog.waiting_requests()
 
 
 def save(debugger, request, text, replaces=""):

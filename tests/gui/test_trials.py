@@ -51,7 +51,7 @@ async def test_two_trials_are_set_side_by_side_and_leave_the_window_as_it_was(us
     before, after = shown.views
     assert rows(before.table)[0] == "run 2 ✗ failed Not my problem."
     assert "? undecided The call 'refund' has no recorded result" in rows(before.table)[1]
-    assert (user.dialogs, user.session.debugger.history.catalog.inbox()) == ([shown], [])
+    assert (user.dialogs, user.session.debugger.history.catalog.waiting_requests()) == ([shown], [])
     assert count_waiting([user.session.debugger.history.store]) == {}
     assert (user.session.selection.checkpoint, user.session.debugger.workflow.live) == (selected, live)
     assert not any("Branch" in row for row in user.checkpoints)

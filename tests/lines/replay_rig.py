@@ -40,7 +40,7 @@ class ReplayRig(Debuggers):
         self.debugger.history.refresh()
 
     async def answer(self, value):
-        (request,) = self.debugger.history.catalog.inbox()
+        (request,) = self.debugger.history.catalog.waiting_requests()
         await self.debugger.workflow.controller.runner.respond(request.id, UserInput(json.dumps(value), is_json=True))
         await self.go_on()
 

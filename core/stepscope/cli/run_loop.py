@@ -15,7 +15,7 @@ from stepscope.errors import StepscopeError, ValueRefused
 from stepscope.history.records import Status
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import RunnerLost, UserInput
-from stepscope.values.approvals.answers import checked_approval, how_to_answer, typed_approval
+from stepscope.values.approvals.answers import approval_taking_words, how_to_answer
 from stepscope.values.schemas import resolve
 
 _POLL_SECONDS = 0.1
@@ -125,7 +125,7 @@ class RunLoop:
             if node and node.kind == "port":
                 label = node.sends
         self._output.note(question_text(requests[0]), "bold")
-        if approval := checked_approval(asked.data, asked.schema) or typed_approval(asked.data, asked.schema):
+        if approval := approval_taking_words(asked.data, asked.schema):
             self._output.note(how_to_answer(approval))
         elif fields := _fields(asked.schema):
             self._output.note(f"Answer in JSON, with: {fields}")

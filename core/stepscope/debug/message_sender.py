@@ -12,7 +12,7 @@ from stepscope.history.records import Status
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
 from stepscope.runtime.options import Options
-from stepscope.values.approvals.answers import checked_approval, typed_approval
+from stepscope.values.approvals.answers import approval_taking_words, typed_approval
 from stepscope.values.approvals.wording import what_to_type
 
 
@@ -95,7 +95,7 @@ def _decide_in_run(debugger: Debugger, selection: Selection) -> SendDecision:
 def _decision_words(request: StoredRequest) -> str:
     """What can be typed to decide a request for approval. Empty for any other request."""
     asked = request.record
-    approval = checked_approval(asked.data, asked.schema) or typed_approval(asked.data, asked.schema)
+    approval = approval_taking_words(asked.data, asked.schema)
     return what_to_type(approval.actions) if approval else ""
 
 

@@ -104,3 +104,8 @@ def _word_pairs(old: str, new: str) -> Iterator[tuple[str, str]]:
 def _pairs(matcher: Matcher, old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
     for _, before, after in matcher.stretches(old, new):
         yield "".join(old[before.start : before.stop]), "".join(new[after.start : after.stop])
+
+
+def kept_length(old: str, new: str) -> int:
+    """How many characters of `old` are still in `new`."""
+    return sum(len(part.text) for part in compare_texts(old, new) if part.kind == "same")

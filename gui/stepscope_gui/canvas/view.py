@@ -21,6 +21,7 @@ from stepscope_gui.canvas.node_item import NodeItem
 from stepscope_gui.canvas.scene import PADDING_OF_BOUNDS, GraphScene
 from stepscope_gui.canvas.view_controls import CORNERS, ControlsPlace, ViewControls
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import is_enter
 
 ZOOM_STEP = 1.2
 LARGEST_FIT = 1.1
@@ -303,7 +304,7 @@ class GraphView(QGraphicsView):
             self.pan(QPoint(*direction) * 60)
         elif direction:
             self._select_next(sum(direction))
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif is_enter(event):
             self._activate(self.selected_item)
         elif event.key() == Qt.Key.Key_Escape:
             self.select_item(None)

@@ -9,12 +9,23 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QPushButton, QSizePolicy, QStackedLayout, QWidget
 
 from stepscope.debug.review.offers import Offer, is_long, is_long_by_schema, is_remark
-from stepscope.debug.text_changes import compare_texts
+from stepscope.debug.text_changes import kept_length
 from stepscope.values.display import shorten
 from stepscope.values.schemas import Schema
 from stepscope_gui.forms.fields import FieldError, JsonField, TextField
-from stepscope_gui.forms.text_boxes import AnswerBox, LongTextBox, TextBox, is_enter
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, menu_text, restyle, row
+from stepscope_gui.forms.text_boxes import AnswerBox, LongTextBox, TextBox
+from stepscope_gui.widgets.basics import (
+    STRETCH,
+    ElidedLabel,
+    Label,
+    boxed,
+    button,
+    column,
+    is_enter,
+    menu_text,
+    restyle,
+    row,
+)
 from stepscope_gui.widgets.changes_view import ChangesView
 from stepscope_gui.widgets.reading_view import ReadingView
 from stepscope_gui.widgets.status_pill import StatusPill
@@ -290,8 +301,7 @@ class LongTextField(AnswerTextField):
         """A text that keeps half of the request's began as that."""
         offered = self.offer.request_text
         if self._shows_offer:
-            parts = compare_texts(offered, self.editor.exact_text())
-            self._is_offer_used = 2 * sum(len(part.text) for part in parts if part.kind == "same") >= len(offered)
+            self._is_offer_used = 2 * kept_length(offered, self.editor.exact_text()) >= len(offered)
             self._show_offer()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

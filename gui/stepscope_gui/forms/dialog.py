@@ -13,7 +13,7 @@ from stepscope_gui.forms.options import OptionForm
 from stepscope_gui.forms.submission import ProblemLabel, Submission
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, boxed, button, column, row
+from stepscope_gui.widgets.basics import STRETCH, boxed, button, column, is_enter, row
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _WIDTH = 440
@@ -86,7 +86,7 @@ class CommandDialog(QDialog):
         return is_handled
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if not is_enter(event):
             super().keyPressEvent(event)
         else:
             self.send()

@@ -9,16 +9,13 @@ from PySide6.QtWidgets import QPlainTextEdit
 from stepscope.debug.review.offers import is_long
 from stepscope.debug.text_changes import with_line_breaks_of
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import is_enter
 from stepscope_gui.widgets.reading_view import READING_SCALE, TEXT_MARGIN
 
 _MOST_LINES = 10
 _ANY_HEIGHT = 2**24 - 1
 _BYTE_ORDER_MARK = "\ufeff"
 _ENDLESS_WORD = re.compile(r"(?<![!-~])[!-~]{2000}")
-
-
-def is_enter(event: QKeyEvent) -> bool:
-    return event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
 class TextBox(QPlainTextEdit):

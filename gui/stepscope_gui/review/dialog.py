@@ -16,7 +16,7 @@ from stepscope_gui.review.repeat_guard import RepeatGuard
 from stepscope_gui.review.request_view import RequestView
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, row, tip
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, is_enter, row, tip
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _WIDTH = 440
@@ -166,14 +166,14 @@ class RequestDialog(QDialog):
             self.answer.send()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if not is_enter(event):
             super().keyPressEvent(event)
         else:
             self._send_by_key(is_held=event.isAutoRepeat())
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         """Under X11, a release comes before each repeat of a held key, even before one that is not marked as such."""
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             self._guard.prolong()
         super().keyReleaseEvent(event)
 

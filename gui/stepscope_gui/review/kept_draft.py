@@ -5,12 +5,12 @@ from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from stepscope.debug.debugger import Debugger
+from stepscope.debug.queries.earlier_answers import request_answer_text
 from stepscope.debug.review.drafts import Leftover
 from stepscope.debug.review.wording import request_title
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import shorten
-from stepscope.values.summaries import summary
 from stepscope_gui.panes.runs.labels import age
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, row
 from stepscope_gui.widgets.dialogs import text_viewer, viewable
@@ -105,5 +105,5 @@ def _what_happened(request: StoredRequest) -> str:
     if answer is None or answer.closed:
         return "Your draft was not sent. It is kept here."
     who = shorten(answer.by, _LONGEST_NAME) or "Someone"
-    what = summary(answer.value, _LONGEST_ANSWER)
+    what = request_answer_text(answer.value, request.record, _LONGEST_ANSWER)
     return f"{who} answered {age(answer.at)}: {what}\nYour draft was not sent. It is kept until you discard it."

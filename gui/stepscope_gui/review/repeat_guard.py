@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Iterable
 
-from PySide6.QtCore import QEvent, QObject, Qt, SignalInstance
+from PySide6.QtCore import QEvent, QObject, SignalInstance
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QWidget
+
+from stepscope_gui.widgets.basics import is_enter
 
 _REPEAT_SECONDS = 0.7
 _PRESSES = (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick)
@@ -49,8 +51,7 @@ class RepeatGuard(QObject):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
-            is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-            return is_enter and not self.allows_sending(is_held=event.isAutoRepeat())
+            return is_enter(event) and not self.allows_sending(is_held=event.isAutoRepeat())
         if isinstance(event, QMouseEvent) and event.type() in _PRESSES and isinstance(watched, QWidget):
             return watched.underMouse() and not self.allows_sending()
         return False

@@ -10,7 +10,6 @@ from stepscope.diagnostics import log_error
 from stepscope.errors import StepscopeError
 from stepscope.history.requests import StoredRequest
 from stepscope.values.display import shorten
-from stepscope_gui.forms.text_boxes import is_enter
 from stepscope_gui.panes.graph_pane.card_stack import CardStack
 from stepscope_gui.review.actions import ReviewActions
 from stepscope_gui.review.answered_page import AnsweredPage
@@ -23,7 +22,7 @@ from stepscope_gui.review.waiting_page import WaitingPage
 from stepscope_gui.shell.mode_controller import ModeController
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import Label, boxed, column
+from stepscope_gui.widgets.basics import Label, boxed, column, is_enter
 
 _SETTLE_MS = 120
 _SHARE_OF_QUEUE = 0.23

@@ -1,6 +1,6 @@
 """The button that shows and changes the name under which answers are stored."""
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton
 
@@ -8,7 +8,7 @@ from stepscope.debug.reviewer import login_name, reviewer_name, set_reviewer_nam
 from stepscope.errors import StepscopeError
 from stepscope.values.display import shorten
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import menu_text, tip
+from stepscope_gui.widgets.basics import is_enter, menu_text, tip
 from stepscope_gui.widgets.dialogs import ask_text
 
 _LONGEST_SHOWN = 32
@@ -55,7 +55,7 @@ class ReviewerButton(QPushButton):
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             self.click()
         else:
             super().keyPressEvent(event)

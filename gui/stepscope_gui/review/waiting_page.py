@@ -5,14 +5,13 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 
 from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
-from stepscope_gui.forms.text_boxes import is_enter
 from stepscope_gui.review.answering.form import AnswerForm
 from stepscope_gui.review.answering.panel import AnswerPanel
 from stepscope_gui.review.repeat_guard import RepeatGuard
 from stepscope_gui.review.request_page import RequestPage, scrolling
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named
+from stepscope_gui.widgets.basics import STRETCH, Label, button, column, is_enter, named
 
 
 class WaitingPage(RequestPage):
@@ -27,7 +26,7 @@ class WaitingPage(RequestPage):
         self._guard = guard
         self._has_typed = False
         """Since the focus was last put into the form."""
-        for editor in answer.form.take_long_texts():
+        for editor in answer.form.take_wide_parts():
             self.middle.addWidget(editor, 1)
         fields = column(answer, answer.form.as_json, STRETCH, gap=8)
         self._label_send_button()

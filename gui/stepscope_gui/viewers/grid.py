@@ -21,7 +21,7 @@ from stepscope.debug.viewers.tables import RecordTable, ValueTable, is_number, s
 from stepscope.values.display import preview, shorten
 from stepscope.values.tree import MISSING, Tree, same
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import tip
+from stepscope_gui.widgets.basics import is_enter, tip
 from stepscope_gui.widgets.painting import LEFT, RIGHT, draw_struck_text, draw_text, text_width
 from stepscope_gui.widgets.table.model import Index
 
@@ -246,7 +246,7 @@ class Grid(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy_asked.emit()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif is_enter(event):
             self.open_asked.emit()
         elif event.key() == Qt.Key.Key_F2:
             self.edit_asked.emit()

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint, QRectF, Qt, Signal
 from PySide6.QtGui import QFont, QKeyEvent, QMouseEvent, QPainter
 
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.basics import is_enter
 from stepscope_gui.widgets.painting import RIGHT, draw_text, text_width, with_names_cut
 from stepscope_gui.widgets.table import Cell, RowDelegate, Table
 
@@ -103,8 +104,7 @@ class LinkList(Table):
             super().mouseDoubleClickEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        if not (is_enter and event.modifiers() & Qt.KeyboardModifier.ShiftModifier):
+        if not (is_enter(event) and event.modifiers() & Qt.KeyboardModifier.ShiftModifier):
             super().keyPressEvent(event)
         elif self.subject is not None and self.rows.row(self.currentIndex().row()).action:
             self.action_chosen.emit(self.subject)

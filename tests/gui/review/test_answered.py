@@ -58,7 +58,7 @@ async def test_an_answer_is_stored_under_a_name_goes_on_after_consent_and_is_giv
     await user.launch(store=await store_with_a_waiting_run(tmp_path))
     debugger = user.session.debugger
     catalog = debugger.history.catalog
-    first, second = catalog.inbox()
+    first, second = catalog.waiting_requests()
     page = await page_of(user, first.id, WaitingPage)
     await user.click(next(each.text() for each in user.window.findChildren(ReviewerButton)))
     await user.sees_dialog("Your name")
@@ -91,7 +91,7 @@ async def test_an_answer_is_stored_under_a_name_goes_on_after_consent_and_is_giv
     await user.focus(page.scroller)
     await user.press("Ctrl+D")
     page = await sees_page(user, WaitingPage)
-    assert [each.id for each in catalog.inbox()] == [page.request.id]
+    assert [each.id for each in catalog.waiting_requests()] == [page.request.id]
     assert page.answer.form.field.fields["approved"].draft() == ""
     await user.click("No", page)
     page.answer.send()

@@ -54,6 +54,7 @@ async def test_several_calls_are_decided_by_keyboard_and_the_draft_goes_on_to_re
     await user.click("Approve the other 1", dialog)
 
     page = await opened_in_review(user, request)
+    await user.sees_row(user.window.review.queue.table, "› approve · run 1")
     await user.click("Send and next")
     await user.sees(page.answer.problem.text, "1. refund, euros: enter a number, not 'lots'.")
     await user.type("89.5", into=page.focusWidget())

@@ -261,7 +261,7 @@ class Catalog:
         ordinary = (id for id, run in reversed(self.runs.items()) if not run.is_trial_fork)
         return next(ordinary, None) or next(reversed(self.runs), None)
 
-    def inbox(self) -> list[StoredRequest]:
+    def waiting_requests(self) -> list[StoredRequest]:
         """The open requests, without those at which a trial has left its forks. Oldest first."""
         return self.request_index.waiting()
 

@@ -113,10 +113,9 @@ def question_text(request: StoredRequest) -> str:
         if request.record.prefill_problem:
             question += f"\n{request.record.prefill_problem}"
         return f"{question}\n{refusal_text(request)}" if request.refusals else question
-    details = preview({key: part for key, part in data.items() if key not in ("doubt", "call") and part}, 2000)
-    return (
-        f'{port}: {data["doubt"]} {details}\nAnswer retry to make the call, or {{"result": ...}} to go on without it.'
-    )
+    details = {key: part for key, part in fields_of(data).items() if key not in ("doubt", "call") and part}
+    advice = 'Answer retry to make the call, or {"result": ...} to go on without it.'
+    return f"{port}: {doubt_text(request.record)} {preview(details, 2000)}\n{advice}"
 
 
 def _keys_written(record: StepRecord) -> list[str]:

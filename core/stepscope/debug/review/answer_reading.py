@@ -10,7 +10,7 @@ from stepscope.debug.queries.earlier_answers import as_entered
 from stepscope.debug.review.offers import Offer, is_long
 from stepscope.debug.review.plain_words import is_fact, label_of, words_of
 from stepscope.debug.review.sections import MOST_FIELDS, Fact, Section, SectionReader
-from stepscope.debug.text_changes import compare_texts
+from stepscope.debug.text_changes import kept_length
 from stepscope.history.records import RequestRecord
 from stepscope.runtime.calls.in_doubt import RETRY
 from stepscope.values.approvals.model import Action, Decision
@@ -122,5 +122,4 @@ def _add_field(reading: AnswerReading, reader: SectionReader, label: str, value:
 
 
 def _is_edit_of(offered: str, text: str) -> bool:
-    kept = sum(len(part.text) for part in compare_texts(offered, text) if part.kind == "same")
-    return kept >= _LEAST_KEPT * min(len(offered), len(text))
+    return kept_length(offered, text) >= _LEAST_KEPT * min(len(offered), len(text))

@@ -9,12 +9,12 @@ class NewRequests:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._waiting = catalog.inbox()
+        self._waiting = catalog.waiting_requests()
 
     def take(self) -> list[StoredRequest]:
         """Oldest first."""
         before = self._waiting
-        self._waiting = self._catalog.inbox()
+        self._waiting = self._catalog.waiting_requests()
         if self._waiting is before:
             return []
         refusals = {each.id: len(each.refusals) for each in before}

@@ -1,12 +1,14 @@
 """What the queue says about a request."""
 
 import contextlib
+from typing import NamedTuple
 
 from stepscope.debug.control.matching import workflow_title
 from stepscope.debug.navigation.catalog import Catalog
 from stepscope.debug.queries.earlier_answers import request_answer_text
 from stepscope.debug.review.wording import request_title
 from stepscope.errors import StepscopeError
+from stepscope.graph.node_names import NodeNames
 from stepscope.history.records import TopologyRecord
 from stepscope.history.requests import StoredRequest
 
@@ -14,30 +16,37 @@ _LONGEST_ANSWER = 120
 _IN_DOUBT = "call in doubt"
 
 
+class _Workflow(NamedTuple):
+    title: str
+    names: NodeNames
+
+
 class QueueLabels:
     """The words for where the requests of one store come from."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._workflows: dict[tuple[str, str], str] = {}
+        self._workflows: dict[tuple[str, str], _Workflow] = {}
         """By a run's stored workflow name and target."""
 
-    def workflow(self, run: str) -> str:
+    def _workflow_of(self, run: str) -> _Workflow:
         info = self._catalog.runs.get(run)
         if info is None:
-            return "(damaged)"
+            return _Workflow("(damaged)", NodeNames())
         record = info.record
         key = record.workflow, record.target
         if key not in self._workflows:
-            self._workflows[key] = record.workflow
-            with contextlib.suppress(StepscopeError):  # then its stored name will do
+            self._workflows[key] = _Workflow(record.workflow, NodeNames())
+            with contextlib.suppress(StepscopeError):  # then its stored names will do
                 for _, stored in self._catalog.record_store.read(TopologyRecord, record.root, limit=1):
-                    self._workflows[key] = workflow_title(stored.topology, record.target)
+                    title = workflow_title(stored.topology, record.target)
+                    self._workflows[key] = _Workflow(title, NodeNames(stored.topology))
         return self._workflows[key]
 
     def place(self, request: StoredRequest) -> str:
         """The workflow and the port, and whether it is about a call in doubt."""
-        place = f"{self.workflow(request.run)} › {request.record.port}"
+        workflow = self._workflow_of(request.run)
+        place = f"{workflow.title} › {workflow.names.name(request.record.port)}"
         if request.record.call:
             return f"{place} · {_IN_DOUBT}"
         return place

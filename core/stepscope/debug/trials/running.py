@@ -24,6 +24,7 @@ from stepscope.history.records import Redo, Status
 from stepscope.history.requests import StoredRequest
 from stepscope.history.trials import ForkRecord, Trial, TrialRecord, TrialSettings, store_fork, store_trial
 from stepscope.runners.protocol import UserInput
+from stepscope.runtime.calls.in_doubt import doubt_text
 from stepscope.runtime.loading import saved_at
 from stepscope.runtime.options import Options
 from stepscope.values.display import counted, shorten
@@ -199,7 +200,7 @@ class TrialRun:
         # A call in doubt that cannot wait ends its run, which is no fault of the model's.
         if doubts:
             needs = list(dict.fromkeys(each.record.data["call"] for each in doubts))
-            return ForkRecord(run.id, "undecided", doubts[0].record.data["doubt"], needs=needs)
+            return ForkRecord(run.id, "undecided", doubt_text(doubts[0].record), needs=needs)
         if live.status is Status.WAITING and requests:
             why = self._refusals.get(requests[0].id) or requests[0].last_refusal or "No answer to that is recorded."
             return ForkRecord(run.id, "undecided", f"It is left waiting. {question_text(requests[0])} {why}")

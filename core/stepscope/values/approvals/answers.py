@@ -46,6 +46,11 @@ def typed_approval(request: Tree, answer_schema: Schema) -> TypedApproval | None
     return approval if isinstance(approval, TypedApproval) else None
 
 
+def approval_taking_words(request: Tree, answer_schema: Schema) -> Approval | None:
+    """The approval of a request that a word such as `approve` can answer. None for any other request."""
+    return checked_approval(request, answer_schema) or typed_approval(request, answer_schema)
+
+
 def how_to_answer(approval: Approval) -> str:
     """For a person at a terminal."""
     actions = approval.actions

@@ -23,7 +23,7 @@ from stepscope_gui.panes.calls.request_editor import RequestEditor, tool_request
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, named, row, tip
+from stepscope_gui.widgets.basics import STRETCH, ElidedLabel, Label, boxed, button, column, is_enter, named, row, tip
 from stepscope_gui.widgets.dialogs import DIALOG_MARGINS
 
 _SIZE = (1240, 700)
@@ -141,7 +141,7 @@ class ResendDialog(CommandDialog):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter alone costs nothing, and Escape stops a request before it closes the dialog."""
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 self.resend()
         elif event.key() == Qt.Key.Key_Escape and self._sending is not None:

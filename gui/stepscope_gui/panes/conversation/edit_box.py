@@ -13,7 +13,7 @@ from stepscope_gui.panes.conversation.view import ConversationView
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
-from stepscope_gui.widgets.basics import Label, button, column, named, row
+from stepscope_gui.widgets.basics import Label, button, column, is_enter, named, row
 
 
 class EditBox(QFrame):
@@ -72,7 +72,7 @@ class EditBox(QFrame):
         self.setGeometry(4, max(0, min(top, view.height() - height)), width, height)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             self._run.click()
         elif event.key() == Qt.Key.Key_Escape:
             self.dismiss()

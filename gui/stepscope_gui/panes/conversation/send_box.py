@@ -1,6 +1,5 @@
 """The box in which the next message is typed."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
@@ -11,7 +10,7 @@ from stepscope_gui.forms.text_boxes import GrowingText
 from stepscope_gui.review.answering.sending import prepare_to_go_on
 from stepscope_gui.shell.commands import Commands
 from stepscope_gui.shell.session import Session
-from stepscope_gui.widgets.basics import Label, button, column, named, row
+from stepscope_gui.widgets.basics import Label, button, column, is_enter, named, row
 
 
 class SendBox(QWidget):
@@ -58,7 +57,7 @@ class SendBox(QWidget):
         self.remark.show_text(self._refusal or (decision.hint if is_held_up else ""))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             self.send_button.click()
         else:
             super().keyPressEvent(event)

@@ -137,8 +137,8 @@ class AnswerForm(Form):
         """The value for `set_value` that gives a stored answer again. MISSING if the form cannot hold it."""
         return as_entered(answer, self.request.record)
 
-    def take_long_texts(self) -> list[QWidget]:
-        """Take the editors of long texts out of the form, for a place that has more room.
+    def take_wide_parts(self) -> list[QWidget]:
+        """Take what needs room out of the form, for a place that has more. Here, that is the editors of long texts.
 
         The JSON goes with them, since it holds the same texts.
         """

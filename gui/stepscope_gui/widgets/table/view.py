@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
+from stepscope_gui.widgets.basics import is_enter
 from stepscope_gui.widgets.menus import MenuEntries, pop_up
 from stepscope_gui.widgets.table.delegate import RowDelegate
 from stepscope_gui.widgets.table.model import Index, RowsModel
@@ -160,7 +161,7 @@ class Table(QTableView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         before = self.currentIndex().row()
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             self._emit_subject(self.row_activated, self.currentIndex())
         elif event.matches(QKeySequence.StandardKey.Copy) and before >= 0:
             QGuiApplication.clipboard().setText("\t".join(cell.text for cell in self.rows.row(before).cells))

@@ -14,6 +14,7 @@ from stepscope_gui.designer.state.decorations import link_problems, node_problem
 from stepscope_gui.designer.state.designer import Designer
 from stepscope_gui.designer.state.edit_debouncer import EditDebouncer
 from stepscope_gui.forms.fields import TextField
+from stepscope_gui.widgets.basics import is_enter
 
 
 class PropertiesPane(QScrollArea):
@@ -105,11 +106,10 @@ class PropertiesPane(QScrollArea):
                 field.editor.selectAll()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         focused = self.focusWidget()
-        if is_enter and isinstance(focused, QPushButton):
+        if is_enter(event) and isinstance(focused, QPushButton):
             focused.click()
-        elif is_enter or event.key() == Qt.Key.Key_Escape:
+        elif is_enter(event) or event.key() == Qt.Key.Key_Escape:
             self._debouncer.commit()
             self.left.emit()
         else:

@@ -20,7 +20,7 @@ from stepscope_gui.forms.composites import field_for
 from stepscope_gui.forms.fields import Field, FieldError
 from stepscope_gui.review.answering.approval.arguments_view import LONGEST_NAME, MOST_ARGUMENTS, name_label
 from stepscope_gui.review.reading.card import link
-from stepscope_gui.widgets.basics import STRETCH, Label, close_button, column, icon_button, named, row, tip
+from stepscope_gui.widgets.basics import STRETCH, Label, close_button, column, icon_button, is_enter, named, row, tip
 
 _LONGEST_EDITED = 200_000
 _MOST_PARTS = 30
@@ -246,7 +246,7 @@ class _NameEdit(QLineEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         super().keyPressEvent(event)
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if is_enter(event):
             event.accept()
             self.entered.emit()
 

@@ -64,7 +64,7 @@ class ApprovalForm(AnswerForm):
             return UserInput(json.dumps(self._approval.answer_of(decisions)), is_json=True)
         return super().user_input()
 
-    def take_long_texts(self) -> list[QWidget]:
+    def take_wide_parts(self) -> list[QWidget]:
         """The actions are what is judged, so they get the room."""
         if self.decisions.is_single:
             self.decisions.cards[0].decision.make_narrow()
