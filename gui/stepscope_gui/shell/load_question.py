@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from stepscope.adapters.targets import Target
 from stepscope.debug.debugger import Debugger
-from stepscope_gui.widgets.dialogs import choose
+from stepscope_gui.widgets.async_dialogs import choice
 
 _LOAD = "Load and go on"
 _ONLY_STORE = "Only store the answer"
@@ -29,8 +29,8 @@ async def _ask(parent: QWidget, debugger: Debugger, target: Target, reason: str,
         f"{reason} The store says that it is in\n\n{target}\n\n"
         "Loading that file runs it. Your choice holds for this workflow while the store is open."
     )
-    choice = await choose(parent, "Load the code?", question, *choices)
-    if choice == _LOAD:
+    chosen = await choice(parent, "Load the code?", question, *choices)
+    if chosen == _LOAD:
         debugger.load_consent.agree(target)
-    elif choice == _ONLY_STORE:
+    elif chosen == _ONLY_STORE:
         debugger.load_consent.decline(target)

@@ -13,8 +13,9 @@ from stepscope_gui.forms.dialog import FormDialog
 from stepscope_gui.forms.form import Form
 from stepscope_gui.shell.session import Session
 from stepscope_gui.widgets import theme
+from stepscope_gui.widgets.async_dialogs import choice
 from stepscope_gui.widgets.basics import STRETCH, Label, button, column, named, row
-from stepscope_gui.widgets.dialogs import DIALOG_MARGINS, choose, text_viewer
+from stepscope_gui.widgets.dialogs import DIALOG_MARGINS, text_viewer
 
 
 class ArgumentsDialog(FormDialog):
@@ -59,7 +60,7 @@ class ScriptDialogs:
             self._session.debugger.workflow.confirm_rerun = self._agrees
 
     async def _agrees(self, question: str) -> bool:
-        return bool(await choose(self._window, "Run the script again?", question, "Run it again"))
+        return bool(await choice(self._window, "Run the script again?", question, "Run it again"))
 
     def _update(self) -> None:
         is_waiting = self._session.debugger is not None and self._session.debugger.console.prompt is not None

@@ -1,8 +1,6 @@
 """Small dialogs. None uses `exec`, which would stall the engine's tasks."""
 
-import asyncio
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,16 +55,6 @@ def confirm(parent: QWidget, title: str, text: str, choices: dict[str, Callable[
     box.addButton(QMessageBox.StandardButton.Cancel)
     box.open()
     return box
-
-
-async def choose(parent: QWidget, title: str, text: str, *choices: str) -> str:
-    """As `confirm`, within a task. Returns the choice, which is empty for Cancel."""
-    chosen: list[str] = []
-    closed = asyncio.Event()
-    box = confirm(parent, title, text, {name: partial(chosen.append, name) for name in choices})
-    box.finished.connect(closed.set)
-    await closed.wait()
-    return chosen[0] if chosen else ""
 
 
 def ask_text(

@@ -7,7 +7,7 @@ from stepscope.debug.debugger import Debugger
 from stepscope.history.requests import StoredRequest
 from stepscope.runners.protocol import UserInput
 from stepscope_gui.shell.load_question import agrees_to_load, decides_on_loading
-from stepscope_gui.widgets.dialogs import choose
+from stepscope_gui.widgets.async_dialogs import choice
 
 _KEEP = "Keep it paused"
 _CLOSE = "Close it and go on"
@@ -38,10 +38,10 @@ async def prepare_to_go_on(parent: QWidget, debugger: Debugger, run: str) -> boo
         return True
     name = debugger.history.catalog.run_name(run)
     text = f"{_what_closing_does(debugger)}\n\nIf you keep it, {name} goes on when that run has ended or waits."
-    choice = await choose(window, "Another run is live", text, _KEEP, _CLOSE)
-    if choice:
-        answers.runs.decide_on_paused_run(may_close=choice == _CLOSE)
-    return bool(choice)
+    chosen = await choice(window, "Another run is live", text, _KEEP, _CLOSE)
+    if chosen:
+        answers.runs.decide_on_paused_run(may_close=chosen == _CLOSE)
+    return bool(chosen)
 
 
 async def prepare_to_go_back(parent: QWidget, debugger: Debugger, run: str) -> bool:
@@ -52,7 +52,7 @@ async def prepare_to_go_back(parent: QWidget, debugger: Debugger, run: str) -> b
         return False
     is_other_live = workflow.live is not None and workflow.live.run != run
     is_in_use = is_other_live and (workflow.is_running or debugger.answers.runs.paused_run)
-    if is_in_use and not await choose(window, "Another run is live", _what_closing_does(debugger), _CLOSE):
+    if is_in_use and not await choice(window, "Another run is live", _what_closing_does(debugger), _CLOSE):
         return False
     await debugger.load_consent.load_for(run)
     return True
