@@ -232,7 +232,9 @@ async def test_answering_differently_carries_the_other_answers_over(debuggers, s
     debugger.execution.continue_if_answered()
     await debugger.execution.wait_until_idle()
     assert (again.run, again.record.slot) == (changed.run, changed.record.slot)
-    assert [plain(each.record.data) for each in catalog.waiting_requests()] == ["a", "b"]
+    untouched, _ = catalog.waiting_requests()
+    assert [plain(each.record.data) for each in catalog.waiting_requests()] == ["b", "a"]
+    assert catalog.request_index.waiting_since(untouched) == requests[3].record.at < untouched.record.at
     assert "Carried over to the new branch: 2 other answers." in notice(debugger)
     copy = newest_copy(catalog, given[0])
     assert (copy.answer.by, copy.answer.at, copy.answer.copy_of) == ("Ada", given[0].answer.at, given[0].id)

@@ -7,6 +7,7 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
+from stepscope.debug.review.answer_reading import read_answer
 from stepscope.debug.review.conversation import ConversationSoFar
 from stepscope.debug.review.reading import reading_of
 from stepscope.debug.review.wording import request_title
@@ -61,6 +62,7 @@ def plan_review(is_stalled):
         ("The graph stops after draft, as its interrupt_after says.", "Continue after draft?"),
         (approving(REFUND), "Call refund(id=1234, amount=89)"),
         (approving(REFUND, MAIL), "2 calls: refund(id=1234, amount=89), mail(to='bo')"),
+        (approving(REFUND, MAIL, REFUND, MAIL), "4 calls: refund, mail, refund, mail"),
         ({"agent_response": {"messages": CHAT}}, "In Bergen."),
         (plan_review(False), "Plan: Plan a picnic."),
         (plan_review(True), "New plan: Plan a picnic."),
@@ -152,8 +154,20 @@ def test_an_agents_last_words_and_a_plan_are_shown_open():
     assert "no progress" in stalled.question.text
     assert [each.text or each.facts for each in stalled.sections] == [
         PLAN.strip(),
-        [("Is in loop", "It asks the same again.")],
+        [("Is in loop", "Yes (It asks the same again.)")],
     ]
+
+
+def test_an_answer_shows_a_text_that_was_left_empty_and_the_arguments_that_were_changed():
+    def answer_to(data, answer):
+        return read_answer(RequestRecord("review", "1.1", data, {}, 0), answer, read_artifact=None)
+
+    assert answer_to({"text": "Dear Bo,\n\nhello."}, {"text": "", "comment": ""}).facts == [("Text", "(left empty)")]
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"id": 1234, "amount": 50, "why": "late"}}}
+    asked = approving(REFUND)
+    asked["review_configs"][0]["allowed_decisions"] = ["edit"]
+    [verdict] = answer_to(asked, {"decisions": [edit]}).verdicts
+    assert verdict.reason == "amount: 89 → 50\nwhy: added"
 
 
 def test_a_text_file_is_shown_in_place_of_its_excerpt_or_says_why_it_is_not():

@@ -72,6 +72,10 @@ class AnswerTextField(TextField):
     def can_offer(self) -> bool:
         return self.offer.request_text not in ("", self.editor.exact_text())
 
+    @property
+    def offer_advice(self) -> str:
+        return f"Use the {self._offer_name} ({_native(_OFFER_KEY)})"
+
     def use_offer(self) -> None:
         if self.can_offer:
             self.editor.replace_text(self.offer.request_text)

@@ -1,15 +1,17 @@
 """The fields in which a value is chosen."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QPoint, QRectF, QSize
-from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QRadioButton, QSizePolicy
 
 from stepscope.values.consent import means_approval
 from stepscope.values.display import shorten
 from stepscope.values.schemas import MEMBER_NAMES, Schema
 from stepscope_gui.forms.fields import Field, FieldError
+from stepscope_gui.forms.typed_choice import TypedChoice
 from stepscope_gui.widgets import theme
 from stepscope_gui.widgets.basics import STRETCH, Label, column, combo, restyle, row, tip
 from stepscope_gui.widgets.painting import CENTRE, draw_text
@@ -81,19 +83,15 @@ class YesNoField(Field):
         self.setFocusProxy(self.yes)
         for each in (self.yes, self.no):
             each.toggled.connect(self._on_choice)
+        buttons_by_word = {"y": self.yes, "yes": self.yes, "n": self.no, "no": self.no}
+        choices = {word: partial(_check, choice) for word, choice in buttons_by_word.items()}
+        TypedChoice(self, (self.yes, self.no), choices, partial(self.restore_draft, ""))
 
     def _on_choice(self) -> None:
         self.setFocusProxy(self.no if self.no.isChecked() else self.yes)
         for each in (self.yes, self.no):
             restyle(each, "wrong", None)
         self.edited.emit()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if (choice := {"y": self.yes, "n": self.no}.get(event.text().lower())) is None:
-            super().keyPressEvent(event)
-        else:
-            choice.setFocus()
-            choice.setChecked(True)
 
     def value(self) -> Any:
         if not (self.yes.isChecked() or self.no.isChecked()):
@@ -127,6 +125,11 @@ class YesNoField(Field):
                 _uncheck(each)
 
 
+def _check(choice: QRadioButton) -> None:
+    choice.setFocus()
+    choice.setChecked(True)
+
+
 def _uncheck(choice: QRadioButton) -> None:
     choice.setAutoExclusive(False)
     choice.setChecked(False)
@@ -148,6 +151,7 @@ class ChoiceField(Field):
         self.editor.setPlaceholderText("Choose one")
         self.editor.currentIndexChanged.connect(lambda: self.edited.emit())
         self.set_editor(self.editor)
+        self._typing: TypedChoice | None = None
 
     def value(self) -> Any:
         if self.editor.currentIndex() < 0:
@@ -163,6 +167,10 @@ class ChoiceField(Field):
     def clear_preselection(self) -> None:
         if not self._is_given or means_approval(self.entered(), [self._schema], self.record_key):
             self.editor.setCurrentIndex(-1)
+        if self._typing is None:  # Qt's own search would leave "abort" at "approve"
+            choose = self.editor.setCurrentIndex
+            choices = {name.lower(): partial(choose, index) for index, name in enumerate(self._names)}
+            self._typing = TypedChoice(self, [self.editor], choices, partial(choose, -1), takes_beginnings=True)
 
     def draft(self) -> Any:
         """The choice by its name, since its place in the list may change."""

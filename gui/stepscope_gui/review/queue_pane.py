@@ -42,6 +42,7 @@ class QueuePane(Pane):
         """The id of the request that is shown. Empty if there is none."""
         self._queue: RequestQueue | None = None
         self._rows: list[StoredRequest] = []
+        self._position = ""
         self._is_updating = False
         """Whether the widgets are being set, so that their signals do not come from the user."""
         self.tabs = named(QTabBar(expanding=False, usesScrollButtons=False), "Lists of requests")
@@ -105,10 +106,6 @@ class QueuePane(Pane):
             queue.show_list(answered=answered)
             self._show(queue, reveal=True)
 
-    def toggle_list(self) -> None:
-        """Show the other list."""
-        self.show_list(answered=self.tabs.currentIndex() == 0)
-
     def focus_filter(self) -> None:
         self.filter.setFocus()
         self.filter.selectAll()
@@ -130,7 +127,7 @@ class QueuePane(Pane):
             parts.append("waiting")
         if not queue.shows_answered:
             oldest = next(each for each in queue.rows if each.is_open)
-            parts.append(f"· oldest {_waited(oldest)}")
+            parts.append(f"· oldest {_waited(queue, oldest)}")
         return " ".join(parts)
 
     # What the user does in the widgets
@@ -205,7 +202,8 @@ class QueuePane(Pane):
         if not (queue.is_complete or self.is_working):
             self.start_work(self._finish_filtering(queue))
         self._set_current(queue.current)
-        if not repaint:
+        if (position := self.position_text()) != self._position:
+            self._position = position
             self.session.note_change()  # for the status bar
 
     def _set_current(self, id: str) -> None:
@@ -263,11 +261,12 @@ class QueuePane(Pane):
             return ItemRow(request.id, title, origin, "answered elsewhere", "changed", hint)
         if self.session.debugger is not None and request.id in self.session.debugger.drafts:
             return ItemRow(request.id, title, origin, "draft", "dim", hint)
-        return ItemRow(request.id, title, origin, _waited(request), hint=hint)
+        return ItemRow(request.id, title, origin, _waited(queue, request), hint=hint)
 
 
-def _waited(request: StoredRequest) -> str:
-    return age(request.record.at).removesuffix(" ago").replace("just now", "< 1 min")
+def _waited(queue: RequestQueue, request: StoredRequest) -> str:
+    since = queue.catalog.request_index.waiting_since(request)
+    return age(since).removesuffix(" ago").replace("just now", "< 1 min")
 
 
 def _date(seconds: float) -> str:

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 from stepscope.debug.debugger import Debugger
 from stepscope.debug.review.conversation import ConversationSoFar
 from stepscope.debug.review.reading import Reading, reading_of
+from stepscope.debug.review.replies import asks_for_reply
 from stepscope.debug.review.sections import Fact, Section
 from stepscope.debug.review.wording import request_title
 from stepscope.history.requests import StoredRequest
@@ -54,7 +55,7 @@ class RequestView(QWidget):
         texts = sum(bool(each and each.text) for each in (reading.question, *reading.sections))
         self._room = max((_COMPACT_ROOM if is_compact else _ROOM) // max(texts, 1), _LEAST_ROOM)
         so_far = ConversationSoFar(debugger.history.catalog, debugger.conversations, request, reading.messages)
-        self.conversation = ConversationFold(session, so_far)
+        self.conversation = ConversationFold(session, so_far, is_open=asks_for_reply(request.record) and not is_compact)
         self._add_question(reading)
         if reading.facts:
             self._add_facts(reading.facts)

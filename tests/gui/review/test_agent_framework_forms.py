@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from stepscope.debug.review.answer_reading import read_answer
 from stepscope.debug.review.queue_labels import who_answered_what
 from tests.agents.fake_model import FakeModel
 from tests.runners.refund_model import FILE, reply_to
@@ -52,6 +53,8 @@ async def test_a_call_is_edited_and_only_its_button_ends_a_handoff(user, tmp_pat
     await user.click("End the conversation", dialog)
     await user.sees(lambda: answers(user), ["Approved with changes", "Thank you", "Ended the conversation"])
     await user.until(lambda: any("Ended the conversation" in row for row in user.checkpoints), lambda: user.checkpoints)
+    ended = user.session.debugger.history.catalog.request_index.answered()[0]
+    assert read_answer(ended.record, ended.answer.value, None).verdicts[0].words == "Ended the conversation"
 
 
 async def test_a_plan_is_not_approved_by_an_empty_form(user, tmp_path, model):

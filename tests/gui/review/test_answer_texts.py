@@ -188,3 +188,17 @@ def test_no_change_is_hidden_by_markdown(qapp, old, new, expected):
     view = ChangesView()
     view.show_changes(old, new)
     assert marks(view) == expected
+
+
+def test_a_long_text_that_is_offered_and_left_empty_is_pointed_out_once(qapp):
+    class Reply(BaseModel):
+        text: str
+        approved: bool
+
+    form = form_of(Reply, data={"text": LETTER})
+    form.field.fields["approved"].no.click()
+    assert sent(form) == {"text": "", "approved": False}
+    form.field.fields["approved"].yes.click()
+    with pytest.raises(ValueRefused, match=r"Text is empty\. Use the request's text"):
+        sent(form)
+    assert sent(form) == {"text": "", "approved": True}

@@ -17,6 +17,9 @@ class RequestIndex:
         self._doubts_by_run: dict[str, dict[str, StoredRequest]] = {}
         self._answered_slots: dict[str, set[str]] = {}
         self._by_place: dict[tuple[str, str], list[str]] = {}
+        self._last_asked: dict[tuple[str, str], str] = {}
+        """The newest request of each run and slot."""
+        self._first_asked_at: dict[str, float] = {}
         self._unattended: set[str] = set()
         self._waiting: list[StoredRequest] | None = None
         self._answered: list[StoredRequest] | None = None
@@ -26,6 +29,7 @@ class RequestIndex:
         if request.id not in self.by_id:
             self._numbers[request.id] = len(self._numbers)
             self._by_place.setdefault((request.record.slot, request.record.port), []).append(request.id)
+            self._inherit_age(request)
         self.by_id[request.id] = request
         if request.answer is not None:
             self._answered_slots.setdefault(request.run, set()).add(request.record.slot)
@@ -38,6 +42,18 @@ class RequestIndex:
             else:
                 group.pop(request.id, None)
         self._note_change()
+
+    def _inherit_age(self, request: StoredRequest) -> None:
+        key = request.run, request.record.slot
+        earlier = self.by_id.get(self._last_asked.get(key, ""))
+        self._last_asked[key] = request.id
+        is_unanswered = earlier is not None and (earlier.answer is None or earlier.answer.closed)
+        if earlier is not None and is_unanswered and earlier.record.data == request.record.data:
+            self._first_asked_at[request.id] = self.waiting_since(earlier)
+
+    def waiting_since(self, request: StoredRequest) -> float:
+        """A question that its run asks again after going back has waited since it was first asked."""
+        return self._first_asked_at.get(request.id, request.record.at)
 
     def set_attended(self, run: str, is_attended: bool) -> None:
         """Say whether a run's requests are meant for a person. Those of a trial's fork or a deleted run are not."""
@@ -72,7 +88,7 @@ class RequestIndex:
         """The open requests that are meant for a person, oldest first. The list is shared: do not change it."""
         if self._waiting is None:
             self._waiting = self._attended([each for each in self.by_id.values() if each.answer is None])
-            self._waiting.sort(key=lambda each: each.record.at)
+            self._waiting.sort(key=self.waiting_since)
         return self._waiting
 
     def answered(self) -> list[StoredRequest]:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stepscope.debug.agents.artifacts import ArtifactRef
-from stepscope.debug.queries.earlier_answers import as_entered
+from stepscope.debug.calls.prompt_changes import changed_names
+from stepscope.debug.queries.earlier_answers import as_entered, request_answer_text
 from stepscope.debug.review.offers import Offer, is_long
 from stepscope.debug.review.plain_words import is_fact, label_of, words_of
+from stepscope.debug.review.replies import END_OF_CONVERSATION, can_end_conversation
 from stepscope.debug.review.sections import MOST_FIELDS, Fact, Section, SectionReader
 from stepscope.debug.text_changes import kept_length
 from stepscope.history.records import RequestRecord
@@ -20,10 +22,12 @@ from stepscope.values.codec import Codec
 from stepscope.values.display import plain
 from stepscope.values.parts import fields_of
 from stepscope.values.questions import is_blank
+from stepscope.values.summaries import change_texts
 from stepscope.values.tree import Tree
 
 _MOST_DECISIONS = 12
 _MOST_TEXTS = 4
+_LONGEST_CHANGE = 40
 _CONSENT = {"approve": True, "edit": True, "reject": False}
 _LEAST_KEPT = 0.3
 """A text that keeps less of what was offered is a text of its own, and no edit."""
@@ -73,6 +77,8 @@ def read_answer(record: RequestRecord, answer: Tree, read_artifact: Callable[[Ar
     elif record.call:
         reading.verdicts.append(Verdict("Make the call" if answer == RETRY else "Skip the call", None))
         _add_field(reading, reader, "Result", fields_of(answer).get("result"), Offer())
+    elif answer == END_OF_CONVERSATION and can_end_conversation(record):
+        reading.verdicts.append(Verdict(request_answer_text(answer, record, _LONGEST_CHANGE), None))
     elif type(answer) is bool:
         reading.verdicts.append(Verdict(words_of(answer), answer))
     elif type(text := as_entered(answer, record)) is str and (text == answer or fields_of(answer)):
@@ -89,6 +95,8 @@ def _add_decision(reading: AnswerReading, reader: SectionReader, action: Action,
     words = action.labels.get(decision.kind, OUTCOMES[decision.kind])
     is_long_reason = is_long(decision.text)
     reason = "" if is_long_reason else decision.text
+    if decision.kind == "edit":
+        reason = _changed_arguments(action.arguments, decision.arguments)
     reading.verdicts.append(Verdict(words, _CONSENT.get(decision.kind), action.name, reason))
     if action.description:
         reader.read_value(action.description, (f"About {action.name}",))
@@ -98,6 +106,18 @@ def _add_decision(reading: AnswerReading, reader: SectionReader, action: Action,
         reader.read_value(Codec().encode(decision.arguments), (f"{action.name}, as it was approved",))
     if is_long_reason:
         _add_field(reading, reader, f"On {action.name}", decision.text, Offer())
+
+
+def _changed_arguments(asked: Any, approved: Any) -> str:
+    """A line for each, as in `euros: 89 → 50`."""
+    old, new = (fields_of(Codec().encode(each)) for each in (asked, approved))
+    lines = []
+    for name in changed_names(old, new)[:MOST_FIELDS]:
+        if name in old and name in new:
+            lines.append(f"{name}: {' → '.join(change_texts(old[name], new[name], _LONGEST_CHANGE))}")
+        else:
+            lines.append(f"{name}: {'added' if name in new else 'removed'}")
+    return "\n".join(lines)
 
 
 def _add_record(reading: AnswerReading, reader: SectionReader, fields: dict[str, Tree], offer: Offer) -> None:
@@ -110,6 +130,8 @@ def _add_record(reading: AnswerReading, reader: SectionReader, fields: dict[str,
 
 def _add_field(reading: AnswerReading, reader: SectionReader, label: str, value: Tree, offer: Offer) -> None:
     if is_blank(value):
+        if is_long(offer.text):  # or the request's own text would pass for the answer
+            reading.facts.append(Fact(label, "(left empty)"))
         return
     if is_long(value) and len(reading.texts) < _MOST_TEXTS:
         reading.texts.append(AnsweredText(label, value, offer.text if _is_edit_of(offer.text, value) else ""))

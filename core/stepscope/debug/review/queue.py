@@ -51,7 +51,7 @@ class RequestQueue:
         number = self.catalog.request_index.number_of(request.id)
         if self.shows_answered and request.answer is not None:
             return -request.answer.at, -number
-        return request.record.at, number
+        return self.catalog.request_index.waiting_since(request), number
 
     def _whole_list(self) -> list[StoredRequest]:
         if self.shows_answered:

@@ -94,8 +94,15 @@ def _beside_plan(reading: Reading, data: Tree) -> dict[Step, Tree]:
     if fields["is_stalled"]:
         reading.question = text_section("", _STALLED)
     progress = islice(fields_of(fields.get("current_progress")).items(), MOST_FIELDS)
-    reasons = {name: fields_of(item).get("reason") for name, item in progress}
-    return {"progress_so_far": reasons} if reasons else {}
+    findings = {name: _finding(fields_of(item)) for name, item in progress}
+    return {"progress_so_far": findings} if findings else {}
+
+
+def _finding(item: dict[str, Tree]) -> str:
+    """The manager's answer to one question about progress, with its reason."""
+    answer = text_in(item, "answer") or words_of(item.get("answer"))
+    reason = text_in(item, "reason")
+    return f"{answer} ({reason})" if answer and reason else answer or reason
 
 
 def _any_fields(reading: Reading, reader: SectionReader, data: Tree, in_form: frozenset[str]) -> dict[Step, Tree]:

@@ -37,8 +37,12 @@ def _approval_title(record: RequestRecord) -> str:
     calls = calls_in(record)
     if not calls:
         return ""
-    listed = ", ".join(call_text(each.name, each.arguments, _LONGEST_TITLE) for each in calls[:_MOST_DETAILS])
-    return f"Call {listed}" if len(calls) == 1 else f"{len(calls)} calls: {listed}"
+    if len(calls) == 1:
+        return f"Call {call_text(calls[0].name, calls[0].arguments, _LONGEST_CALL)}"
+    listed = ", ".join(call_text(each.name, each.arguments, _LONGEST_CALL) for each in calls[:_MOST_DETAILS])
+    if len(listed) > _LONGEST_CALL or len(calls) > _MOST_DETAILS:
+        listed = ", ".join(each.name for each in calls)
+    return f"{len(calls)} calls: {listed}"
 
 
 def _plan_title(data: Tree) -> str:

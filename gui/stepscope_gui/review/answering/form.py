@@ -54,6 +54,7 @@ class AnswerForm(Form):
         self.request = request
         self._has_own_field = field is not None
         self._needs_consent = False
+        self._has_warned = False
         self._taken: list[LongTextField] = []
         if self.long_texts:
             self._json_box.fill_room()
@@ -123,11 +124,22 @@ class AnswerForm(Form):
 
     def user_input(self) -> UserInput:
         answer = super().user_input()
-        left_out = approvals_left_out(json.loads(answer.text), self._schema) if self._needs_consent else []
+        data = json.loads(answer.text)
+        left_out = approvals_left_out(data, self._schema) if self._needs_consent else []
         if left_out:
             names = ", ".join(format_steps(steps) for steps in left_out)
             raise ValueRefused(f"Give {names} yourself. Left out, it would be approved by default.")
+        is_refusal = isinstance(data, dict) and any(each is False for each in data.values())
+        if not (is_refusal or self.as_json.isChecked()):
+            self._warn_of_unused_text()
         return answer
+
+    def _warn_of_unused_text(self) -> None:
+        """Once. A person who has read the request's text may think that they are approving it."""
+        unused = next((each for each in self.long_texts if each.is_blank() and each.can_offer), None)
+        if unused is not None and not self._has_warned:
+            self._has_warned = True
+            raise ValueRefused(f"{unused.name} is empty. {unused.offer_advice}, or send again to leave it empty.")
 
     def other_answers(self) -> dict[str, UserInput]:
         """Those that need no form, by the texts of their buttons."""

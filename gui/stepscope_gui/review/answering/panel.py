@@ -21,7 +21,7 @@ from stepscope_gui.review.answering.draft_keeper import DraftKeeper
 from stepscope_gui.review.answering.sending import send_answer
 from stepscope_gui.shell.session import Session
 from stepscope_gui.viewers.viewer import show_in_full
-from stepscope_gui.widgets.basics import ElidedLabel, Label, button, column, row
+from stepscope_gui.widgets.basics import Label, button, column, row
 
 _LEAVING = (QEvent.Type.Hide, QEvent.Type.WindowDeactivate)
 _RETURNING = (QEvent.Type.Show, QEvent.Type.WindowActivate)
@@ -83,7 +83,7 @@ class AnswerPanel(QWidget):
         """Show the answer that another branch got, with a button for it if the form can hold it."""
         data = self.form.as_entered(answer)
         shown = request_answer_text(answer, self.request.record, 80)
-        offer = row(ElidedLabel(f"On another branch, the answer was {shown}", "dim"))
+        offer = row(Label(f"On another branch, the answer was: {shown}", "dim", wrap=True))
         offer.setStretch(0, 1)
         if data is not MISSING:
             offer.addWidget(button("Use it", partial(self._fill_with, data)))

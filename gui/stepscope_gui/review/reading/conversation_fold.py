@@ -59,11 +59,11 @@ class ConversationFold(QWidget):
     History is read only while it is on the screen, and messages are laid out only when it is opened.
     """
 
-    def __init__(self, session: Session, conversation: ConversationSoFar) -> None:
+    def __init__(self, session: Session, conversation: ConversationSoFar, *, is_open: bool) -> None:
         super().__init__()
         self._session = session
         self._conversation = conversation
-        self._is_open = False
+        self._is_open = is_open
         self._is_reading = False
         self._most = _PAGE
         self._opened: set[object] = set()

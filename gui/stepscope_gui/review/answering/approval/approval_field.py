@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker
 
 from stepscope.errors import ValueRefused
-from stepscope.values.approvals.model import Approval, Decision, DecisionKind
+from stepscope.values.approvals.model import Action, Approval, Decision, DecisionKind
 from stepscope.values.approvals.wording import OUTCOMES, typed_decisions
 from stepscope.values.codec import Codec
 from stepscope.values.display import shorten
@@ -57,6 +57,8 @@ class ApprovalField(Field):
             self.setLayout(column(self.cards[0].decision, help, gap=10))
         else:
             self.setLayout(column(self._tally, self.approve_all, help, gap=10))
+        if self.is_single and _is_question(self._actions[0]):
+            self.cards[0].decision.choose("respond")
         self.edited.connect(self._show_tally)
         self._show_tally()
 
@@ -124,8 +126,12 @@ class ApprovalField(Field):
         undecided = (card for card in self.cards if card.is_blank())
         self.setFocusProxy(next(undecided, self.cards[0]).decision)
         count = len(self._approvable())
-        is_all = count in (0, len(self._actions))
-        self.approve_all.setText("Approve all" if is_all else f"Approve the other {count:,}")
+        if count in (0, len(self._actions)):
+            self.approve_all.setText("Approve all")
+        elif count == counts[None]:
+            self.approve_all.setText(f"Approve the other {count:,}")
+        else:
+            self.approve_all.setText(f"Approve the {count:,} that can be")
         if not count and self.approve_all.hasFocus():
             self.setFocus()  # or Qt would move it on, out of the form
         self.approve_all.setEnabled(count > 0)
@@ -190,3 +196,8 @@ class ApprovalField(Field):
         shown = [card.typed_text() for card in self.cards]
         rest = [outcome_text(self._name(index), each.kind, each.text) for index, each in sorted(self._unshown.items())]
         return "\n\n".join(filter(None, shown + rest))
+
+
+def _is_question(action: Action) -> bool:
+    """Whether there is nothing to approve, so that a person starts by typing a response."""
+    return "respond" in action.allowed and set(action.allowed).isdisjoint(_APPROVING)

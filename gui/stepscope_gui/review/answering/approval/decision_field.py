@@ -4,18 +4,18 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QKeyEvent, QTextCursor
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from stepscope.values.approvals.model import Action, Decision, DecisionKind
 from stepscope.values.approvals.wording import either
 from stepscope_gui.forms.fields import Field, FieldError
 from stepscope_gui.forms.text_boxes import Paragraphs
+from stepscope_gui.forms.typed_choice import TypedChoice
 from stepscope_gui.widgets.basics import Label, boxed, column, named, restyle, tip
 
 KEYS: dict[DecisionKind, str] = {"approve": "1", "edit": "2", "reject": "3", "respond": "4"}
 """Not letters, or a person who types "approve" would choose Edit with its last one."""
-_LONGEST_LABEL = 40
 _TONES: dict[DecisionKind, str] = {"approve": "done", "edit": "changed", "reject": "failed", "respond": "accent"}
 
 
@@ -36,7 +36,6 @@ class DecisionField(Field):
         self.buttons = {kind: self._button(kind) for kind in action.allowed}
         self._texts: dict[DecisionKind, str] = {}
         """A reason and a response are kept apart, so that one is never sent as the other."""
-        self._typed = ""
         self._text_label = Label("", "dim")
         self.editor = Paragraphs(3)
         self.editor.textChanged.connect(self._on_typing)
@@ -48,6 +47,9 @@ class DecisionField(Field):
         self.setLayout(column(self._grid, self._text_part, gap=10))
         self.setAccessibleName(name)
         self.setFocusProxy(next(iter(self.buttons.values())))
+        words = {word: kind for kind in self.buttons for word in (KEYS[kind], label_of(action, kind).lower())}
+        choices = {word: partial(self._on_click, kind) for word, kind in words.items()}
+        TypedChoice(self, self.buttons.values(), choices, self._withdraw_approval)
 
     def _button(self, kind: DecisionKind) -> QPushButton:
         label = label_of(self._action, kind)
@@ -104,19 +106,14 @@ class DecisionField(Field):
             self.editor.moveCursor(QTextCursor.MoveOperation.End)
         self.chosen.emit()
 
+    def _withdraw_approval(self) -> None:
+        if self.kind == "approve":
+            self.choose(None)
+
     def _on_typing(self) -> None:
         if self.kind:
             self._texts[self.kind] = self.editor.exact_text()
         self.edited.emit()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        """A button is pressed by its key, and by typing its whole label."""
-        self._typed = (self._typed + event.text().lower())[-_LONGEST_LABEL:]
-        for kind in self.buttons:
-            if event.text() and self._typed.endswith((KEYS[kind], label_of(self._action, kind).lower())):
-                self._on_click(kind)
-                return
-        super().keyPressEvent(event)
 
     def value(self) -> Decision:
         """Without the arguments of an edit."""
