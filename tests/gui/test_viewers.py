@@ -259,6 +259,6 @@ workflow = ss.WorkflowBuilder(write, default_input=0).add_edge(write, port).buil
 async def test_a_requests_long_text_opens_in_its_viewer(user, tmp_path):
     await user.launch(write_workflow(tmp_path, REVIEW))
     await user.press("F5")
-    await user.click("Open text in its viewer", await user.sees_dialog("Request"))
-    dialog = await user.sees_dialog("text")
+    await user.click("Open Text in its viewer", await user.sees_dialog("Request"))
+    dialog = await user.sees_dialog("Text")
     assert isinstance(dialog.viewer.page, MarkdownPage)
