@@ -40,10 +40,6 @@ class WaitingLinks(QObject):
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
 
-    @property
-    def is_counting(self) -> bool:
-        return self._timer.isActive()
-
     def place_for(self, name: str) -> QHBoxLayout:
         """A layout in which the links of a target or a store will appear."""
         self._places[name] = row()
